@@ -22,6 +22,7 @@ import gpytorch
 import torch
 from botorch.models import SingleTaskGP
 from botorch.optim.batched_lbfgs_b import fmin_l_bfgs_b_batched
+from botorch.optim.utils.timeout import threadpool_limits
 from matplotlib.figure import Figure
 from torch import Generator, Tensor
 
@@ -225,7 +226,7 @@ class FitLoss(gpytorch.ExactMarginalLogLikelihood):
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """On matrices this small, torch's threads only fight the optimiser's for the cores."""
+    """On matrices this small, threads only wait for one another."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -257,7 +258,7 @@ def maximise_likelihood(model: SingleTaskGP) -> None:
     start = torch.nn.utils.parameters_to_vector(starts).detach().expand(len(y), -1).numpy()
     floors = [None if rule is None else float(rule.lower_bound) for rule in constraints]
     bounds = [(low, None) for low, size in zip(floors, sizes, strict=True) for _ in range(size)]
-    with one_thread(), gpytorch.settings.lazily_evaluate_kernels(False):
+    with one_thread(), threadpool_limits(1), gpytorch.settings.lazily_evaluate_kernels(False):
         best, *_ = fmin_l_bfgs_b_batched(loss_and_gradient, start, bounds, pass_batch_indices=True)
     for parameter, fit in zip(model.parameters(), torch.tensor(best).split(sizes, -1), strict=True):
         parameter.data = fit.reshape(parameter.shape)

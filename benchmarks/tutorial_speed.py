@@ -31,8 +31,10 @@ def main() -> None:
     print(f"\n18 campaigns one at a time: {standard}")
     print(f"Default run: {default}, {default.seconds / standard.seconds:.2f} times as long")
     print(f"1,000 seeds: {many}")
-    print(f"A UCB campaign: {alone * 1e3:.0f} ms alone, {together * 1e3:.1f} ms among 256, "
-          f"{alone / together:.0f} times faster")  # fmt: skip
+    print(
+        f"A UCB campaign: {alone * 1e3:.0f} ms alone, {together * 1e3:.1f} ms among 256, "
+        f"{alone / together:.0f} times faster"
+    )
 
 
 if __name__ == "__main__":

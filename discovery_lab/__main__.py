@@ -1,0 +1,4 @@
+from discovery_lab.bench.cli import main
+
+if __name__ == "__main__":
+    main()

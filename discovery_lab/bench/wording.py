@@ -1,0 +1,75 @@
+"""Sentences that the terminal and the report share."""
+
+import re
+from collections.abc import Hashable
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from discovery_lab.errors import place
+from discovery_lab.terminal import number, percent
+
+if TYPE_CHECKING:
+    from discovery_lab.assessment import Status
+    from discovery_lab.planner import Planner
+
+HEADLINES = {
+    "continue": "Continue",
+    "commit": "Commit",
+    "unreachable": "Stop: the target is out of reach",
+    "out_of_budget": "Stop: nothing more can be run",
+}
+
+
+def cell(value: object) -> str:
+    return number(value, 6) if isinstance(value, float) else str(value)
+
+
+def conditions(planner: "Planner", label: Hashable) -> str:
+    row = planner.library.frame.loc[[label], planner.library.names].astype(object).iloc[0]
+    return ", ".join(f"{name}={cell(value)}" for name, value in row.items())
+
+
+def prediction(mean: float, sd: float) -> str:
+    """With as many digits as its two-deviation interval warrants."""
+    digits = int(
+        np.clip(
+            np.floor(np.log10(abs(mean) + sd + 1e-300)) - np.floor(np.log10(2 * sd + 1e-300)) + 2,
+            2,
+            9,
+        )
+    )
+    return f"{number(mean, digits)} +/- {number(2 * sd, 2)}"
+
+
+def standing(planner: "Planner", results: pd.DataFrame, status: "Status") -> list[str]:
+    """The best candidate and the money."""
+    settings, lines = planner.settings, []
+    if status.best is not None:
+        belief = planner.predict(results).loc[[status.best]].iloc[0]
+        aim = "being the best"
+        if settings.target is not None:
+            aim = f"{'at least' if settings.goal == 'max' else 'at most'} {cell(settings.target)}"
+        lines += [
+            f"Best candidate: {conditions(planner, status.best)}",
+            f"Its true {settings.response}: {prediction(belief['mean'], belief['sd'])}. "
+            f"Probability of {aim}: {percent(status.probability)}.",
+        ]
+    money = f"Spent: {number(status.spent, 4)} on {len(results)} runs ({status.pending} pending)."
+    return [*lines, money + ("" if status.left is None else f" Left: {number(status.left, 4)}.")]
+
+
+def suspects(planner: "Planner", results: pd.DataFrame, status: "Status") -> list[str]:
+    values = results[planner.settings.response]
+    return [
+        f"{place('results', row)}: {cell(values.loc[[row]].iloc[0])}" for row in status.suspects
+    ]
+
+
+def escape(text: object) -> str:
+    """Text that Markdown will show as it is."""
+    plain = (
+        " ".join(str(text).split()).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    )
+    return re.sub(r"([\\`*_\[\]|$~])", r"\\\1", plain)
