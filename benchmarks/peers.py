@@ -1,11 +1,8 @@
 """BayBE 0.15 with its default recommender, behind the same calls as the planner."""
 
-import os
 import warnings
 
 import pandas as pd
-
-os.environ["BAYBE_TELEMETRY_ENABLED"] = "false"
 
 
 class Baybe:

@@ -10,6 +10,8 @@ from discovery_lab.figures import interval
 from discovery_lab.parallel import run_jobs
 from discovery_lab.simulation import FAMILIES, Lab
 
+ERRORS = ("noise", "batch_error", "drift")
+
 
 def campaign(seed: int, policy: str, plate: int, errors: dict[str, float]) -> dict[str, Any]:
     family = list(FAMILIES)[seed % len(FAMILIES)]
@@ -37,11 +39,13 @@ def main() -> None:
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--labs", type=int, default=300)
     parser.add_argument("--plate", type=int, default=6)
-    parser.add_argument("--policy", default="information")
-    parser.add_argument("--drift", type=float, default=Lab.drift)
+    parser.add_argument("--policy", default="pursuit")
+    for error in ERRORS:
+        parser.add_argument(f"--{error.replace('_', '-')}", type=float, default=getattr(Lab, error))
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.labs)
-    plans = [(seed, options.policy, options.plate, {"drift": options.drift}) for seed in seeds]
+    errors = {error: getattr(options, error) for error in ERRORS}
+    plans = [(seed, options.policy, options.plate, errors) for seed in seeds]
     runs = pd.DataFrame(run_jobs(campaign, plans, label="Labs"))
     reachable = runs[runs.reachable]
     shares = {

@@ -79,7 +79,7 @@ class Replay:
 
     def run(
         self,
-        policies: Sequence[str] = ("information", "random"),
+        policies: Sequence[str] = ("pursuit", "random"),
         seeds: Iterable[int] = range(30),
         *,
         plate: int = 1,

@@ -16,7 +16,7 @@ from torch import Tensor
 from discovery_lab.belief import Joint
 from discovery_lab.gaussian import cholesky, tensor
 
-DRAWS = 768
+DRAWS = 576
 BIN_EDGES = (-1.0, 0.0, 0.9, 1.8)  # in deviations of the predicted reading; the bar is one more
 
 

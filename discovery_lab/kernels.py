@@ -4,6 +4,7 @@ A reading is the signal of its experiment type at its conditions, plus errors th
 with other readings, plus noise of its own. The reference type's signal is the true response.
 """
 
+import math
 from typing import NamedTuple, Self
 
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor
 
 from discovery_lab.priors import LEVEL_VARIANCE, Hyper
 
+LOG2_E = 1 / math.log(2)  # torch's exp2 can be three times as fast as its exp
 CHUNK = 250_000  # numbers in a block of covariances: small enough to stay in the cache
 
 
@@ -43,7 +45,7 @@ def square_gaps(a: Tensor, b: Tensor, is_category: Tensor) -> Tensor:
 def surface(hyper: Hyper, pairs: Pairs) -> Tensor:
     """[S, n, m]: Matern-5/2 + linear trends + roughness."""
     r = torch.tensordot(5 / hyper.length.square(), pairs.gaps, 1).sqrt_()
-    k = torch.addcmul(r, r, r, value=1 / 3).add_(1).mul_(r.neg_().exp_())
+    k = torch.addcmul(r, r, r, value=1 / 3).add_(1).mul_(r.mul_(-LOG2_E).exp2_())
     trend = pairs.a * hyper.slope.square()[:, None]  # [S, n, d]
     k.view(len(k) * k.shape[1], k.shape[2]).addmm_(trend.flatten(0, 1), pairs.b.T)
     k[:, pairs.same[0], pairs.same[1]] += hyper.rough.square()[:, None]

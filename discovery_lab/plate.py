@@ -11,7 +11,7 @@ import torch
 from discovery_lab.assessment import Assessment
 from discovery_lab.policies import POLICIES, Outlook
 
-SHORTLIST = 128  # candidates that are scored in full
+SHORTLIST = 96  # candidates that are scored in full
 PICKS_PER_SHORTLIST = 16
 NEWEST_PENDING = 512  # pending runs beyond these are excluded, but not conditioned on
 

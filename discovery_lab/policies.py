@@ -16,9 +16,7 @@ from discovery_lab.belief import Belief, Joint
 from discovery_lab.gaussian import tensor
 
 UCB_BETA = 2.0
-BIT_WORTH = 0.05
-ALPHA = 0
-INFL = 1
+BIT_WORTH = 0.04  # a bit about the hypothesis tree is as good as this chance of a hit
 
 
 @dataclass
@@ -105,18 +103,21 @@ def information(outlook: Outlook) -> np.ndarray:
 
 
 def pursuit(outlook: Outlook) -> np.ndarray:
-    """The chance of a reference reading that meets the target, plus a little for every bit."""
+    """The chance of a reference reading that meets the target, plus a little for every bit.
+
+    Coming upon a hidden peak is half-way to a hit.
+    """
     count = len(outlook.open)
     news = (outlook.joint.variance / outlook.joint.reading_variance)[:, :count].mean(0).numpy()
-    worth = BIT_WORTH * outlook.bits
+    worth = BIT_WORTH * outlook.bits + outlook.hidden / 2 * outlook.fidelity**2
     worth[0] += chance(outlook)[0] * np.where(outlook.unmeasured, 1, news.clip(max=1))
-    return worth / outlook.price**ALPHA
+    return worth
 
 
 def chance(outlook: Outlook) -> np.ndarray:
     """The chance that the next reading meets the target."""
     mean, _ = outlook.truth
-    sd = outlook.joint.reading_variance[:, : mean.shape[1]].sqrt() * INFL
+    sd = outlook.joint.reading_variance[:, : mean.shape[1]].sqrt()
     meets = _normal_cdf((mean - outlook.belief.to_latent(outlook.bar)) / sd).mean(0).numpy()
     return meets * outlook.fidelity
 

@@ -215,8 +215,8 @@ def backtest(
         list[str] | None,
         Option(
             metavar="NAME",
-            help="information, chance, improvement, ucb, thompson, greedy or "
-            "random. Repeat it to compare. Default: information and random.",
+            help="pursuit, information, chance, improvement, ucb, thompson, greedy or "
+            "random. Repeat it to compare. Default: pursuit and random.",
         ),
     ] = None,
     seeds: Annotated[int, Option(min=1, help="Replays of each policy.")] = 30,
@@ -240,7 +240,7 @@ def backtest(
     )
     out.mkdir(parents=True, exist_ok=True)
     runs = replay.run(
-        list(dict.fromkeys(policy or ["information", "random"])),
+        list(dict.fromkeys(policy or ["pursuit", "random"])),
         range(first_seed, first_seed + seeds),
         plate=count,
         limit=limit,
