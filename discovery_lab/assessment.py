@@ -18,6 +18,7 @@ from discovery_lab.settings import Settings
 
 Decision = Literal["continue", "commit", "unreachable", "out_of_budget"]
 FEWEST_READINGS = 5  # below this, nothing says how noisy a reading is
+LEAST_RELIABILITY = 0.4  # correlation with the truth that makes a screen worth buying
 SAMPLED_ROWS = 128  # candidates in a joint draw
 
 
@@ -140,6 +141,19 @@ class Assessment:
         return self.rows_of(seen[self.readings.capped & (self.readings.u > 0) & (seen.kind == 0)])
 
     @cached_property
+    def useless(self) -> np.ndarray:
+        """[T]: types that very probably tell next to nothing, however cheap they are."""
+        telling = (np.abs(self.belief.reliability()) > LEAST_RELIABILITY).mean(0)
+        return (telling < 0.25) & (np.arange(len(telling)) > 0)
+
+    @cached_property
+    def controls(self) -> np.ndarray:
+        """The best rows of the first days. Run again, they show how far readings have drifted."""
+        seen, early = self.readings.runs, self.readings.when.time.numpy() < 0.2
+        best = np.flatnonzero(early)[np.argsort(-self.readings.u[early], kind="stable")[:4]]
+        return self.rows_of(seen[best])
+
+    @cached_property
     def allowed(self) -> np.ndarray:
         """[T, rows]: the experiments that may be proposed, money aside."""
         runs = self.runs
@@ -148,6 +162,7 @@ class Assessment:
         if not self.settings.repeats:
             allowed[runs.kind[runs.row >= 0], runs.row[runs.row >= 0]] = False
             allowed &= allowed[0]  # no use screening what has had its reference run
+        allowed[self.useless] = False
         return allowed
 
     @cached_property

@@ -134,6 +134,11 @@ class Belief:
         noise = kernels.own_noise(self.hyper, kind, tensor([1])) * stretch.square()
         return Joint(mean, covariance, noise)
 
+    def reliability(self) -> np.ndarray:
+        """[K, T] correlation of each type's readings with the truth, across the library."""
+        hyper = self.hyper
+        return (hyper.loading / hyper.loading.hypot(hyper.distortion).hypot(hyper.noise)).numpy()
+
     def left_out(self) -> tuple[np.ndarray, np.ndarray]:
         """Each reading's mean and deviation as predicted from the others, on the scale of u."""
         residual, variance = self.given.left_out()

@@ -39,9 +39,9 @@ def shared_errors(state: Assessment) -> dict[Role, pd.DataFrame]:
     readings, when = state.readings, state.readings.when
     patterns, found = kernels.error_patterns(when, when), {}
     kinds: list[tuple[Role, list[int], bool]] = [
-        ("batch", [1, 0, 0, 0], len(when.batch.unique()) > 1),
-        ("instrument", [0, 1, 0, 0], len(when.instrument.unique()) > 1),
-        ("date", [0, 0, 1, 1], readings.span_days > 0),
+        ("batch", [1, 0, 0, 0, 0], len(when.batch.unique()) > 1),
+        ("instrument", [0, 1, 0, 0, 0], len(when.instrument.unique()) > 1),
+        ("date", [0, 0, 1, 1, 1], readings.span_days > 0),
     ]
     for role, parts, recorded in kinds:
         if recorded:
@@ -53,9 +53,8 @@ def shared_errors(state: Assessment) -> dict[Role, pd.DataFrame]:
 
 
 def type_trust(state: Assessment) -> dict[str, float]:
-    """How closely each other type's noise-free signal is thought to follow the truth, -1 to 1."""
-    hyper = state.belief.hyper
-    link = (hyper.loading / hyper.loading.hypot(hyper.distortion)).mean(0).tolist()
+    """How closely each other type's readings are thought to follow the truth, from -1 to 1."""
+    link = state.belief.reliability().mean(0).tolist()
     return dict(zip(state.settings.type_names[1:], link[1:], strict=True))
 
 

@@ -75,13 +75,13 @@ def truth_variance(hyper: Hyper, x: Tensor) -> Tensor:
 
 
 def error_patterns(a: Circumstances, b: Circumstances) -> Tensor:
-    """[4, n, m]: who shares each of the errors that `Hyper.shared` sizes."""
+    """[5, n, m]: who shares each of the errors that `Hyper.shared` sizes."""
     batch = (a.batch[:, None] == b.batch) & (b.batch >= 0)
     instrument = a.instrument[:, None] == b.instrument
     s, t = a.time[:, None], b.time
-    drift = instrument * (s * t + torch.minimum(s, t)) / 2  # part steady, part random walk
-    change = 1 - torch.maximum(s, t)  # a random walk back from today
-    return torch.stack([batch, instrument & (b.instrument >= 0), drift, change])
+    steady, wander = instrument * s * t, instrument * torch.minimum(s, t)  # since the first day
+    change = 1 - torch.maximum(s, t)  # a random walk back from the last day
+    return torch.stack([batch, instrument & (b.instrument >= 0), steady, wander, change])
 
 
 def shared_error(hyper: Hyper, patterns: Tensor) -> Tensor:

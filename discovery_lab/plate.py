@@ -166,8 +166,8 @@ class Plate:
             [(new, 1.0)]
             if state.starting
             else [
-                (state.to_check[rows] + np.exp(chance), 0.12),
-                (mean, 0.17),
+                ((state.to_check | state.controls)[rows] + np.exp(chance), 0.14),
+                (mean, 0.18),
                 (mean + 2 * sd, 0.22),
                 (chance + cheap, 0.55),
                 (chance + cheap + lot, 0.72),

@@ -17,6 +17,7 @@ from discovery_lab.gaussian import tensor
 
 UCB_BETA = 2.0
 BIT_WORTH = 0.04  # a bit about the hypothesis tree is as good as this chance of a hit
+SCREEN_BIT_WORTH = 0.25  # and this much more from a screen, which spares reference runs
 
 
 @dataclass
@@ -32,12 +33,15 @@ class Outlook:
     unmeasured: np.ndarray  # [L] by the reference type
     hidden: np.ndarray  # [L] chance that a run there comes upon a hidden peak
     rng: np.random.Generator
+    no_hit_yet: float = 1.0  # chance that no reference run chosen so far is a hit
 
     def after(self, kind: int, j: int, unseen: np.ndarray) -> "Outlook":
         """With this experiment on the plate, which leaves each row `unseen` by so much."""
         joint = self.joint.expecting(torch.tensor([kind * len(self.open) + j]))
         still_open = self.open & (np.arange(len(self.open)) != j)
-        return replace(self, joint=joint, open=still_open, hidden=self.hidden * unseen)
+        no_hit = self.no_hit_yet * (1 - self.chance[j] * (kind == 0))
+        hidden = self.hidden * unseen
+        return replace(self, joint=joint, open=still_open, hidden=hidden, no_hit_yet=no_hit)
 
     @property
     def truth(self) -> tuple[Tensor, Tensor]:
@@ -110,7 +114,10 @@ def pursuit(outlook: Outlook) -> np.ndarray:
     count = len(outlook.open)
     news = (outlook.joint.variance / outlook.joint.reading_variance)[:, :count].mean(0).numpy()
     worth = BIT_WORTH * outlook.bits + outlook.hidden / 2 * outlook.fidelity**2
-    worth[0] += chance(outlook)[0] * np.where(outlook.unmeasured, 1, news.clip(max=1))
+    worth[1:] += SCREEN_BIT_WORTH * outlook.bits[1:]
+    worth[0] += (
+        outlook.no_hit_yet * chance(outlook)[0] * np.where(outlook.unmeasured, 1, news.clip(max=1))
+    )
     return worth
 
 

@@ -81,7 +81,7 @@ class Lab:
     margin: float = 9.0  # the best candidate beats the target by this; negative is out of reach
     noise: float = 2.0
     batch_error: float = 2.0
-    drift: float = 0.02  # of the gain over two days, as a random walk
+    drift: float = 0.02  # of the gain over two days: steady in half the labs, else a random walk
     typed: bool = False  # three experiment types, with errors of their own in place of `noise`
     candidates: pd.DataFrame = field(init=False)
     truth: np.ndarray = field(init=False)
@@ -96,7 +96,9 @@ class Lab:
         self.truth = TOP * (raw - raw.min()) / np.ptp(raw)
         bias = _smooth(self.x, rng)
         self._bias = (bias - bias.mean()) / bias.std()
-        self._gain = 1 + np.append(0, rng.normal(0, self.drift / 2**0.5, 999).cumsum())
+        walk = rng.normal(0, self.drift / 2**0.5, 999)
+        daily = walk if rng.random() < 0.5 else np.full(999, np.sign(walk[0]) * self.drift / 2)
+        self._gain = 1 + np.append(0, daily.cumsum())
         self._offset = rng.normal(0, self.batch_error, 1000)
 
     @property

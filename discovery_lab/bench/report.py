@@ -144,7 +144,7 @@ class Report:
             lines.append("Drift is not estimated: that needs dates from two days or more.")
         lines += [
             f"The {name} type follows the true response with an estimated correlation of "
-            f"{link:.2f}, noise aside."
+            f"{link:.2f}."
             for name, link in diagnostics.type_trust(self.state).items()
         ]
         yield "## Plate offsets and drift"

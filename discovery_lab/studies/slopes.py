@@ -87,16 +87,10 @@ def offers(model: Model, sites: Tensor) -> Tensor:
     x, is_value = model.probes[:, :d], model.probes[:, d] == 1
     taken = (x[is_value, None] == x[~is_value]).all(2).sum(1)
     open_sites = x[is_value][taken < min(d, SLOPES_PER_SITE)]
-    at, axes = (
-        open_sites.repeat_interleave(d, 0),
-        torch.eye(d, dtype=x.dtype).repeat(len(open_sites), 1),
-    )
-    blocks = (
-        model.posterior(slopes_at(at, axes))[1]
-        .mean(0)
-        .reshape(len(open_sites), d, len(open_sites), d)
-    )
-    directions = torch.linalg.eigh(blocks.diagonal(dim1=0, dim2=2).movedim(2, 0)).eigenvectors.mT
+    at, count = open_sites.repeat_interleave(d, 0), len(open_sites)
+    partials = slopes_at(at, torch.eye(d, dtype=x.dtype).repeat(count, 1))
+    joint = model.posterior(partials)[1].mean(0).reshape(count, d, count, d)
+    directions = torch.linalg.eigh(joint.diagonal(dim1=0, dim2=2).movedim(2, 0)).eigenvectors.mT
     return torch.cat([values_at(sites), slopes_at(at, directions.reshape(-1, d))])
 
 
@@ -163,7 +157,7 @@ def learn(
     probes = values_at((start - centre) / half)
     readings, sequence, spent = [buy(probe) for probe in probes], "", 0.0
     while spent + min(prices.values()) <= budget:
-        model = Model(probes, tensor(readings), with_trend, draws=4)
+        model = Model(probes, tensor(readings), with_trend, draws=12)
         offered = offers(model, sites)
         price = tensor([prices.get(kind, np.inf) for kind in "df"])[offered[:, d].long()]
         worth = torch.where(
@@ -175,5 +169,5 @@ def learn(
         probes, spent = torch.cat([probes, offered[best, None]]), spent + float(price[best])
         readings.append(buy(offered[best]))
         sequence += "f" if offered[best, d] else "d"
-    model = Model(probes, tensor(readings), with_trend, draws=32)
+    model = Model(probes, tensor(readings), with_trend, draws=64)
     return Learned(sequence, spent, lambda points: model.mean((tensor(points) - centre) / half))

@@ -12,7 +12,7 @@ from discovery_lab.figures import Estimate, interval
 from discovery_lab.parallel import run_jobs
 from discovery_lab.simulation import FAMILIES, TOP, TYPE_PRICES, Lab
 
-PLATE, LIMIT, TYPED_LIMIT = 8, 72, 96
+PLATE, LIMIT, TYPED_LIMIT = 8, 72, 160
 ERROR_FREE: dict[str, Any] = {"batch_error": 0, "drift": 0}
 BUYERS: dict[str, dict[str, Any]] = {
     "pursuit (default)": {},
