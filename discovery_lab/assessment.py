@@ -71,6 +71,12 @@ class Assessment:
         x = self.readings.runs.x
         return self.belief.forecast(x if len(x) else self.library.x[:1], self.readings.target or 0)
 
+    @property
+    def leader(self) -> np.ndarray:
+        """The tried conditions with the highest prediction."""
+        x = self.readings.runs.x
+        return x[self.tried.mean.argmax()] if len(x) else self.library.x[0]
+
     @cached_property
     def contenders(self) -> dict[int, float]:
         """Leading measured rows, likeliest first, and the confidence in each.
@@ -214,9 +220,11 @@ class Assessment:
 
     @cached_property
     def suspects(self) -> np.ndarray:
-        """Positions in the user's table of readings that are more likely slips than not."""
-        doubted = self.readings.runs.line[self.belief.slip_chances().numpy() > 0.5]
-        return np.union1d(self.readings.slips.line, doubted if self.decidable else doubted[:0])
+        """Positions in the user's table of readings that are probably slips, the worst first."""
+        chances = self.belief.slip_chances().numpy() * self.decidable
+        doubted = self.readings.runs.line[np.argsort(-chances)[: (chances > 0.5).sum()]]
+        slips = self.readings.slips.line
+        return np.append(slips, doubted[~np.isin(doubted, slips)])
 
     def decide(self) -> tuple[Decision, str]:
         needed, (row, probability) = self.settings.confidence, self.best

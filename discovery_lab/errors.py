@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 from difflib import get_close_matches
+from unicodedata import normalize
 
 
 class InputError(ValueError):
@@ -16,8 +17,8 @@ def place(table: str, row: Hashable, column: Hashable = None) -> str:
 
 
 def fold(text: object) -> str:
-    """Text without its letter case and stray spaces."""
-    return " ".join(str(text).split()).casefold()
+    """Text without its letter case, stray spaces or choice among equivalent characters."""
+    return " ".join(normalize("NFKC", str(text)).split()).casefold()
 
 
 def did_you_mean(word: object, choices: Iterable[object]) -> str:

@@ -16,6 +16,7 @@ from discovery_lab.runs import Runs
 
 FOOTPRINT = 0.03  # share of the library from which a hidden peak can be noticed
 HIDDEN_PEAK = 0.6  # its prior chance, for a bar no higher than the best reading
+LOCALITY = 3.0  # log of how much likelier a hit is by the leader than at the far corner
 CATEGORY_GAP = 0.3  # squared distance between categories, where a numeric range is 1
 
 
@@ -54,6 +55,14 @@ class Neighbourhood:
             return np.ones(len(self.x[rows]))
         nearest = torch.cat([self.distance(points, x).amin(0) for x in self._blocks(rows, points)])
         return (nearest / self.typical).clamp_max(1).numpy()
+
+    def proximity(self, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """From 1 at the numeric settings of `x`, falling with the mean gap to them.
+
+        Responses rise to a peak, so hits lie nearer the leader than a stationary process expects.
+        """
+        gaps = (self.x[rows] - tensor(x)).abs() * ~self.is_category
+        return torch.exp(-LOCALITY * gaps.mean(1)).numpy()
 
     def success(self, runs: Runs) -> np.ndarray:
         """For each row, a rough chance that a run works, from its neighbours' record."""

@@ -114,7 +114,7 @@ class Plate:
         under_way[[pick.row for pick in self.picks]] = True
         urgent = {"checks a suspicious reading": state.to_check[rows]}
         if state.seeking_target and not state.starting and not (sure & under_way).any():
-            urgent["likely meets the target: this run would confirm it"] = sure[rows]
+            urgent["would confirm a likely hit"] = sure[rows]
         for reason, wanted in urgent.items():
             if (wanted := wanted & possible[0]).any():
                 j = int(np.where(wanted, state.chance[rows] / outlook.price[0], -1).argmax())
@@ -125,14 +125,21 @@ class Plate:
         self, outlook: Outlook, rows: np.ndarray, kind: int, j: int, reason: str | None
     ) -> Pick:
         state, row = self.state, int(rows[j])
-        aim = "meeting the target" if state.seeking_target else "beating the best so far"
+        aim = "meet the target" if state.seeking_target else "beat the best"
         if reason is None and state.starting:
-            reason = "spreads the first runs over the library"
+            reason = "spreads the first runs"
+        elif (
+            reason is None
+            and self.repeats[row]
+            and state.controls[row]
+            and outlook.chance[j] < 0.05
+        ):
+            reason = "a control for drift"
         elif reason is None and self.repeats[row]:
-            reason = f"narrows its chance of {aim}"
+            reason = "firms it up"
         elif reason is None:
             promising = outlook.chance[j] >= 0.05
-            reason = f"has a fair chance of {aim}" if promising else "tests a region still open"
+            reason = f"may {aim}" if promising else "tests an open region"
         return Pick(row, kind, float(outlook.bits[kind, j]), reason)
 
     def _planned(self, x: np.ndarray) -> np.ndarray:
@@ -162,6 +169,7 @@ class Plate:
         cheap = np.log(self.success[rows] / self.price.min(0)[rows])
         new = np.log(state.unseen[rows] + 1e-9) + cheap + lot
         chance, mean, sd = self._log_chance[rows], *(part[rows] for part in state.forecast[:2])
+        near = np.log(state.neighbourhood.proximity(state.leader, rows))
         measures = (
             [(new, 1.0)]
             if state.starting
@@ -169,7 +177,7 @@ class Plate:
                 ((state.to_check | state.controls)[rows] + np.exp(chance), 0.14),
                 (mean, 0.18),
                 (mean + 2 * sd, 0.22),
-                (chance + cheap, 0.55),
+                (chance + cheap + near, 0.55),
                 (chance + cheap + lot, 0.72),
                 (chance + lot, 0.86),
                 (new, 1.0),
@@ -208,5 +216,6 @@ class Plate:
             np.ones(len(rows), dtype=bool),
             ~state.measured[rows],
             hidden,
+            state.neighbourhood.proximity(state.leader, rows),
             self.rng,
         )

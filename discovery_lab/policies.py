@@ -32,6 +32,7 @@ class Outlook:
     open: np.ndarray  # [L] not yet on the plate
     unmeasured: np.ndarray  # [L] by the reference type
     hidden: np.ndarray  # [L] chance that a run there comes upon a hidden peak
+    proximity: np.ndarray  # [L] to the leader
     rng: np.random.Generator
     no_hit_yet: float = 1.0  # chance that no reference run chosen so far is a hit
 
@@ -115,9 +116,8 @@ def pursuit(outlook: Outlook) -> np.ndarray:
     news = (outlook.joint.variance / outlook.joint.reading_variance)[:, :count].mean(0).numpy()
     worth = BIT_WORTH * outlook.bits + outlook.hidden / 2 * outlook.fidelity**2
     worth[1:] += SCREEN_BIT_WORTH * outlook.bits[1:]
-    worth[0] += (
-        outlook.no_hit_yet * chance(outlook)[0] * np.where(outlook.unmeasured, 1, news.clip(max=1))
-    )
+    hit = chance(outlook)[0] * np.where(outlook.unmeasured, 1, news.clip(max=1))
+    worth[0] += hit * outlook.proximity * outlook.no_hit_yet
     return worth
 
 

@@ -62,7 +62,7 @@ def from_normals(z: Tensor, is_category: Tensor, span_days: float) -> Hyper:
         evenness=torch.sigmoid(1 + 2 * even),
         shared=torch.stack(
             [
-                log_normal(batch, 0.08, 1.2),
+                log_normal(batch, 0.08, 1.0),
                 log_normal(instrument, 0.12, 1.2),
                 log_normal(steady, 0.06 * days, 1.3),
                 log_normal(wander, 0.05 * days, 1.1),

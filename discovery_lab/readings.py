@@ -109,7 +109,9 @@ def _circumstances(runs: Runs) -> tuple[Circumstances, float]:
             mates = runs.day[(runs.batch == runs.batch[i]) & ~np.isnan(runs.day)]
             day[i] = np.median(mates if len(mates) else known)
         time = (day - known.min()) / span
-    # A lone instrument defines the response, and so has no offset.
-    several = len(np.unique(runs.instrument[runs.instrument >= 0])) > 1
-    instrument = runs.instrument if several else np.full(len(runs), -1)
-    return Circumstances(torch.tensor(runs.batch), torch.tensor(instrument), tensor(time)), span
+    # With nothing to compare it with, a lone batch or instrument defines the response.
+    batch, instrument = (
+        torch.tensor(codes if len(np.unique(codes[codes >= 0])) > 1 else np.full(len(runs), -1))
+        for codes in (runs.batch, runs.instrument)
+    )
+    return Circumstances(batch, instrument, tensor(time)), span

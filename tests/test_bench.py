@@ -351,3 +351,11 @@ def test_backtest_and_studies_write_their_pages(lab, monkeypatch):
     assert len(lab.lines) <= 1
     monkeypatch.setattr("discovery_lab.studies.commands.find_spec", lambda _: None)
     assert "pip install gymnasium cmaes" in lab("study", "cartpole", fails=True)
+
+
+def test_a_stray_spelling_in_the_table_is_the_same_level_but_co_and_co_are_two(lab):
+    table = TABLE.replace({"DMF": "CO", "toluene": "Co"})
+    table.loc[0, "ligand"], table.loc[6, "solvent"] = "xphos", "e\u0301ther"
+    table.to_csv("table.csv", index=False)
+    lab("init", "p", "table.csv", *INIT)
+    assert pd.read_csv("p/candidates.csv")[["ligand", "solvent"]].nunique().tolist() == [9, 4]

@@ -339,3 +339,8 @@ def test_no_global_state_and_no_input_changes():
     planner.status(SOME), planner.hypotheses(SOME)
     pd.testing.assert_frame_equal(planner.suggest(SOME, 3), first)
     assert state() == before
+
+
+def test_a_lone_batch_is_as_good_as_none():
+    planner = Planner(GRID, "y")
+    pd.testing.assert_frame_equal(planner.predict(SOME.assign(batch="a")), planner.predict(SOME))

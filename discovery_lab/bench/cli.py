@@ -230,7 +230,7 @@ def backtest(
     jobs: Jobs = -1,
     scheduler: Scheduler = None,
 ) -> None:
-    """Replay policies on a finished table, to see what they would have spent."""
+    """Replay a finished table, to see what each policy would spend."""
     from discovery_lab.backtest import FREE_ROWS, Replay
     from discovery_lab.bench import columns, replay_report, wording
 

@@ -93,7 +93,7 @@ def describe(
     kept, ignored = ([require_name(n, table, missing) for n in names] for names in (keep, ignore))
     measured = response in table and bool((table[response] != "").any())
 
-    why, open_names = layout.explanation, []
+    why, open_names, remarks = layout.explanation, [], {}
     for name in map(str, table):
         if name in (response, layout.cost):
             why[name] = "the response" if name == response else "the price"
@@ -119,12 +119,16 @@ def describe(
         raise InputError(f"{source}: no column can be a factor. Name one with --keep.")
 
     layout.factors = {name: _kind(table[name], source, name in kept) for name in open_names}
+    for name in [name for name, kind in layout.factors.items() if kind == "category"]:
+        if slips := _misspellings(table, name, open_names):
+            table[name] = table[name].astype(object).replace(slips)
+            remarks[name] = "".join(f"; '{slip}' is read as '{slips[slip]}'" for slip in slips)
     numeric = [name for name, kind in layout.factors.items() if kind == "number"]
     layout.table = with_numbers(
         table, [*numeric, *(n for n in (response, layout.cost) if n and n in table)]
     )
     why |= {name: _summary(layout.table[name], kind) for name, kind in layout.factors.items()}
-    layout.explanation = {name: why[name] for name in map(str, table)}
+    layout.explanation = {name: why[name] + remarks.get(name, "") for name in map(str, table)}
     layout.explanation.setdefault(
         response, "the response; not in the table, so nothing is measured yet"
     )
@@ -185,6 +189,21 @@ def _kind(column: pd.Series, source: str, kept: bool) -> str:
                 f"'{texts[first]}' apart. Rename one of them."
             )
     return "category"
+
+
+def _misspellings(table: pd.DataFrame, name: str, factors: list[str]) -> dict[str, str]:
+    """Rare spellings of a commoner level, as xphos among XPhos. CO and Co stay two."""
+    counts, usual = table[name].value_counts(), dict[str, str]()
+    slips = {
+        level: usual[fold(level)]
+        for level, count in counts[counts > 0].items()
+        if counts[usual.setdefault(fold(level), level)] >= 2 * count and len(level) > 3
+    }
+    if not slips:
+        return {}
+    # Two spellings that are both tried under the same other conditions are meant as two levels.
+    merged = table[factors].astype({name: object}).replace({name: slips})
+    return slips if merged.duplicated().sum() == table.duplicated(factors).sum() else {}
 
 
 def _summary(column: pd.Series, kind: str) -> str:

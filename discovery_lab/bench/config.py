@@ -76,7 +76,7 @@ def read_config(path: Path) -> ProjectSettings:
     except tomllib.TOMLDecodeError as error:
         hint = 'Text needs "straight quotes", decimals need a point, and a key may stand only once.'
         raise InputError(f"{path.name}: {error}. {hint}") from None
-    if (version := options.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+    if str(version := options.get("format_version", FORMAT_VERSION)) != str(FORMAT_VERSION):
         raise InputError(
             f"{path.name}: format_version is {version!r}, but this program reads "
             f"{FORMAT_VERSION}. Upgrade discovery-lab."

@@ -15,6 +15,8 @@ from discovery_lab.terminal import number, percent, say, show_table
 if TYPE_CHECKING:
     from discovery_lab.assessment import Status
 
+SUSPECTS_SHOWN = 5
+
 
 def command(name: str, folder: Path, *more: str) -> str:
     return subprocess.list2cmdline(["discovery-lab", name, str(folder), *more])
@@ -23,8 +25,11 @@ def command(name: str, folder: Path, *more: str) -> str:
 def warnings(project: Project, results: pd.DataFrame, status: "Status") -> None:
     for note in project.notes:
         say(f"Note: {note}")
-    for suspect in wording.suspects(project.planner, results, status):
+    suspects = wording.suspects(project.planner, results, status)
+    for suspect in suspects[:SUSPECTS_SHOWN]:
         say(f"Suspicious reading: {suspect}. If it is a slip, edit the cell.")
+    if more := suspects[SUSPECTS_SHOWN:]:
+        say(f"The report lists {len(more)} more.")
 
 
 def standing(project: Project, results: pd.DataFrame, status: "Status") -> None:

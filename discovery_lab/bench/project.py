@@ -106,6 +106,8 @@ class Project:
                 if len(sheet):
                     sheet.attrs = {}
                     sheets[name] = sheet.reindex(columns=needed + optional).astype(object)
+                else:
+                    self.notes.append(f"{name} holds no runs.")
             elif path.name.lower() not in ("thumbs.db", "desktop.ini"):
                 self.notes.append(f"{name} is not CSV, TSV or XLSX, so it is not read.")
         if not sheets:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import clevercsv
 import numpy as np
@@ -76,7 +77,7 @@ def read_sheet(
 def _tidy(column: pd.Series) -> pd.Categorical:
     """Drop stray spaces, and the apostrophe that keeps text from being taken for a formula."""
     codes, values = pd.factorize(column)
-    texts = [text.strip() for text in values.tolist()] + [""]
+    texts = [normalize("NFC", text).strip() for text in values.tolist()] + [""]
     texts = [t[1:] if t.startswith("'") and FORMULA.match(t) else t for t in texts]
     merged, distinct = pd.factorize(np.array(texts, dtype=object))
     return pd.Categorical.from_codes(merged[codes], pd.Index(distinct, dtype=object))
