@@ -71,11 +71,11 @@ class Assessment:
         x = self.readings.runs.x
         return self.belief.forecast(x if len(x) else self.library.x[:1], self.readings.target or 0)
 
-    @property
-    def leader(self) -> np.ndarray:
-        """The tried conditions with the highest prediction."""
+    def proximity(self, rows: np.ndarray) -> np.ndarray:
+        """To the leading tried conditions. It counts for less as the library gets explored."""
         x = self.readings.runs.x
-        return x[self.tried.mean.argmax()] if len(x) else self.library.x[0]
+        leader = x[self.tried.mean.argmax()] if len(x) else self.library.x[0]
+        return self.neighbourhood.proximity(leader, rows) ** self.unseen.mean()
 
     @cached_property
     def contenders(self) -> dict[int, float]:

@@ -16,7 +16,7 @@ from discovery_lab.runs import Runs
 
 FOOTPRINT = 0.03  # share of the library from which a hidden peak can be noticed
 HIDDEN_PEAK = 0.6  # its prior chance, for a bar no higher than the best reading
-LOCALITY = 3.0  # log of how much likelier a hit is by the leader than at the far corner
+LOCALITY = 4.0  # log of how much likelier a hit is by the leader than at the far corner
 CATEGORY_GAP = 0.3  # squared distance between categories, where a numeric range is 1
 
 
@@ -71,7 +71,8 @@ class Neighbourhood:
         runs = runs[~runs.pending]
         points, outcome = tensor(runs.x), tensor([runs.measured, runs.failed])
         blocks = self._blocks(slice(None), points)
-        worked, failed = torch.cat([outcome @ self.closeness(points, x, 2) for x in blocks], 1)
+        reach = max(2, 0.15 * self.typical / self.width)  # causes of failure are broader than peaks
+        worked, failed = torch.cat([outcome @ self.closeness(points, x, reach) for x in blocks], 1)
         return ((0.25 + worked) / (0.25 + worked + failed)).numpy()
 
 

@@ -169,7 +169,7 @@ class Plate:
         cheap = np.log(self.success[rows] / self.price.min(0)[rows])
         new = np.log(state.unseen[rows] + 1e-9) + cheap + lot
         chance, mean, sd = self._log_chance[rows], *(part[rows] for part in state.forecast[:2])
-        near = np.log(state.neighbourhood.proximity(state.leader, rows))
+        near = np.log(state.proximity(rows))
         measures = (
             [(new, 1.0)]
             if state.starting
@@ -216,6 +216,6 @@ class Plate:
             np.ones(len(rows), dtype=bool),
             ~state.measured[rows],
             hidden,
-            state.neighbourhood.proximity(state.leader, rows),
+            state.proximity(rows),
             self.rng,
         )

@@ -16,6 +16,7 @@ from discovery_lab.belief import Belief, Joint
 from discovery_lab.gaussian import tensor
 
 UCB_BETA = 2.0
+WELL_DISCOUNT = 0.5  # each further well of a plate leans less to hits, and so more to learning
 BIT_WORTH = 0.04  # a bit about the hypothesis tree is as good as this chance of a hit
 SCREEN_BIT_WORTH = 0.25  # and this much more from a screen, which spares reference runs
 
@@ -34,15 +35,20 @@ class Outlook:
     hidden: np.ndarray  # [L] chance that a run there comes upon a hidden peak
     proximity: np.ndarray  # [L] to the leader
     rng: np.random.Generator
-    no_hit_yet: float = 1.0  # chance that no reference run chosen so far is a hit
+    appetite: float = 1.0  # for a hit, which falls as earlier wells may already hold one
 
     def after(self, kind: int, j: int, unseen: np.ndarray) -> "Outlook":
         """With this experiment on the plate, which leaves each row `unseen` by so much."""
         joint = self.joint.expecting(torch.tensor([kind * len(self.open) + j]))
         still_open = self.open & (np.arange(len(self.open)) != j)
-        no_hit = self.no_hit_yet * (1 - self.chance[j] * (kind == 0))
-        hidden = self.hidden * unseen
-        return replace(self, joint=joint, open=still_open, hidden=hidden, no_hit_yet=no_hit)
+        return replace(
+            self,
+            joint=joint,
+            open=still_open,
+            hidden=self.hidden * unseen,
+            proximity=self.proximity**0.5,
+            appetite=self.appetite * WELL_DISCOUNT * (1 - self.chance[j] * (kind == 0)),
+        )
 
     @property
     def truth(self) -> tuple[Tensor, Tensor]:
@@ -110,14 +116,14 @@ def information(outlook: Outlook) -> np.ndarray:
 def pursuit(outlook: Outlook) -> np.ndarray:
     """The chance of a reference reading that meets the target, plus a little for every bit.
 
-    Coming upon a hidden peak is half-way to a hit.
+    Coming upon a hidden peak is half-way to a hit. A plate's later wells go by bits alone.
     """
     count = len(outlook.open)
     news = (outlook.joint.variance / outlook.joint.reading_variance)[:, :count].mean(0).numpy()
-    worth = BIT_WORTH * outlook.bits + outlook.hidden / 2 * outlook.fidelity**2
-    worth[1:] += SCREEN_BIT_WORTH * outlook.bits[1:]
     hit = chance(outlook)[0] * np.where(outlook.unmeasured, 1, news.clip(max=1))
-    worth[0] += hit * outlook.proximity * outlook.no_hit_yet
+    worth = BIT_WORTH * outlook.bits
+    worth[0] += outlook.appetite * (hit * outlook.proximity + outlook.hidden / 2)
+    worth[1:] += SCREEN_BIT_WORTH * outlook.bits[1:]
     return worth
 
 

@@ -126,12 +126,12 @@ def test_bits_match_brute_force_on_a_tiny_library(bar):
 
 def test_campaigns_in_simulated_labs_commit_rightly_with_honest_intervals():
     verdicts, covered = [], []
-    for seed, family in enumerate([*FAMILIES] * 2):
+    for seed, family in enumerate([*FAMILIES] * 4):
         lab = Lab(family, seed)
         planner = lab.planner()
         *_, (results, status) = lab.campaign(planner, 6, 72)
         belief = planner.predict(results)
         verdicts.append(lab.verdict(status))
         covered.append(np.mean(abs(belief["mean"] - lab.truth) <= 2 * belief["sd"]))
-    assert verdicts.count("commit") >= 8
+    assert verdicts.count("commit") >= 15
     assert 0.88 < np.mean(covered) < 0.995

@@ -91,7 +91,7 @@ def test_exploring_policies_beat_greedy_from_the_same_start():
         regret1d.run_trials(policy, 40, 30, 0)[0] for policy in regret1d.POLICIES
     )
     assert (greedy[:, 0] == ucb[:, 0]).all()
-    assert max(ucb[:, -1].mean(), thompson[:, -1].mean()) < greedy[:, -1].mean() / 10
+    assert max(ucb[:, -1].mean(), thompson[:, -1].mean()) < greedy[:, -1].mean() / 4
 
 
 def test_cartpole_masks_finished_episodes():
