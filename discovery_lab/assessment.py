@@ -207,9 +207,8 @@ class Assessment:
         mean = np.where(usable, self.forecast.mean, -np.inf)
         if self.readings.target is not None:
             chance = self.chance * usable
-            row = int(
-                (chance.round(3) + 1e-9 * mean).argmax() if chance.max() > 0.2 else mean.argmax()
-            )
+            merit = chance.round(2) + 1e-3 * self.measured + 1e-9 * mean
+            row = int((merit if chance.max() > 0.2 else mean).argmax())
             return row, float(self.chance[row])
         row = int(mean.argmax())
         rivals = np.argsort(-(mean + 2 * self.forecast.sd))[:SAMPLED_ROWS]

@@ -27,11 +27,25 @@ class Planner:
     """Says what to run next, and when to stop.
 
     `candidates` holds one row per experiment that could be run: its factors and, optionally,
-    its price. Options are the fields of `Settings`: goal, target, cost, budget, repeats, seed
-    and more. Every method takes all results so far, and the same inputs give the same answer.
+    its price. Further options are the fields of `Settings`. Every method takes all results so
+    far, and the same inputs give the same answer.
     """
 
-    def __init__(self, candidates: pd.DataFrame, response: str, **options: Any) -> None:
+    def __init__(
+        self,
+        candidates: pd.DataFrame,
+        response: str,
+        goal: str = "max",
+        *,
+        target: float | None = None,
+        cost: str | None = None,
+        budget: float | None = None,
+        repeats: bool = True,
+        seed: int = 0,
+        **options: Any,
+    ) -> None:
+        options |= {"goal": goal, "target": target, "cost": cost, "budget": budget}
+        options |= {"repeats": repeats, "seed": seed}
         self.settings = Settings.checked({"response": response, **options})
         self.library = Library(candidates, self.settings)
         with threads_for(large=False):

@@ -1,7 +1,6 @@
 """Choosing a plate: one experiment at a time, each given those already chosen or pending."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -10,8 +9,8 @@ import torch
 
 from discovery_lab.assessment import Assessment
 from discovery_lab.policies import POLICIES, Outlook
+from discovery_lab.shortlist import SHORTLIST, shortlist
 
-SHORTLIST = 96  # candidates that are scored in full
 PICKS_PER_SHORTLIST = 16
 NEWEST_PENDING = 512  # pending runs beyond these are excluded, but not conditioned on
 
@@ -124,70 +123,26 @@ class Plate:
     def _pick(
         self, outlook: Outlook, rows: np.ndarray, kind: int, j: int, reason: str | None
     ) -> Pick:
-        state, row = self.state, int(rows[j])
-        aim = "meet the target" if state.seeking_target else "beat the best"
-        if reason is None and state.starting:
-            reason = "spreads the first runs"
-        elif (
-            reason is None
-            and self.repeats[row]
-            and state.controls[row]
-            and outlook.chance[j] < 0.05
-        ):
-            reason = "a control for drift"
-        elif reason is None and self.repeats[row]:
-            reason = "firms it up"
-        elif reason is None:
-            promising = outlook.chance[j] >= 0.05
-            reason = f"may {aim}" if promising else "tests an open region"
+        row = int(rows[j])
+        reason = reason or self._reason(row, promising=outlook.chance[j] >= 0.05)
         return Pick(row, kind, float(outlook.bits[kind, j]), reason)
+
+    def _reason(self, row: int, *, promising: bool) -> str:
+        if self.state.starting:
+            return "spreads the first runs"
+        if self.repeats[row]:
+            is_control = self.state.controls[row] and not promising
+            return "a control for drift" if is_control else "firms it up"
+        if not promising:
+            return "tests an open region"
+        return "may meet the target" if self.state.seeking_target else "may beat the best"
 
     def _planned(self, x: np.ndarray) -> np.ndarray:
         """`x`, then the conditions on this plate."""
         return np.concatenate([x, self.state.library.x[[pick.row for pick in self.picks]]])
 
-    @cached_property
-    def _log_chance(self) -> np.ndarray:
-        """Of meeting the bar, which after a commit is no longer the target."""
-        state = self.state
-        if state.seeking_target or state.readings.target is None:
-            return state.forecast.log_chance
-        z = (state.forecast.mean - state.bar) / state.forecast.sd
-        return torch.special.log_ndtr(torch.tensor(z)).numpy()
-
     def _shortlist(self, where: np.ndarray, size: int = SHORTLIST) -> np.ndarray:
-        """Rows that lead by any of several quick measures, some of them drawn by lot."""
-        state, rows = self.state, np.flatnonzero(where.any(0))
-        size = (
-            size if len(where) == 1 or size > SHORTLIST else max(48, size * 2 // (len(where) + 1))
-        )
-        if len(rows) <= size:
-            return rows
-        lot = self.rng.gumbel(size=len(rows))
-        if state.settings.policy == "random":
-            return rows[np.argpartition(-lot, size)[:size]]
-        cheap = np.log(self.success[rows] / self.price.min(0)[rows])
-        new = np.log(state.unseen[rows] + 1e-9) + cheap + lot
-        chance, mean, sd = self._log_chance[rows], *(part[rows] for part in state.forecast[:2])
-        near = np.log(state.proximity(rows))
-        measures = (
-            [(new, 1.0)]
-            if state.starting
-            else [
-                ((state.to_check | state.controls)[rows] + np.exp(chance), 0.14),
-                (mean, 0.18),
-                (mean + 2 * sd, 0.22),
-                (chance + cheap + near, 0.55),
-                (chance + cheap + lot, 0.72),
-                (chance + lot, 0.86),
-                (new, 1.0),
-            ]
-        )
-        taken = np.zeros(len(rows), dtype=bool)
-        for measure, filled in measures:  # each fills the list up to its share
-            more = round(filled * size) - taken.sum()
-            taken[np.argpartition(np.where(taken, np.inf, -measure), more)[:more]] = True
-        return rows[taken]
+        return shortlist(self.state, where, self.success / self.price.min(0), size, self.rng)
 
     def _outlook(self, rows: np.ndarray, *, pinned: bool) -> Outlook:
         state, types = self.state, len(self.price)

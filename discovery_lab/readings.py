@@ -56,6 +56,7 @@ class Readings:
         if len(y):
             centre = float(y.mean())
             gap = abs(target[0] - centre) / 2 if target else 0
+            gap = max(gap, abs(centre) / 4) if len(y) == 1 else gap  # one reading has no scale
             unit = float(y.std(ddof=1)) if np.ptp(y) > 0 else gap or abs(centre) / 4 or 1.0
         elif settings.plausible_range:
             centre = settings.sign * sum(settings.plausible_range) / 2

@@ -2,7 +2,6 @@
 
 import math
 import shutil
-import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -26,7 +25,7 @@ def console(*, errors: bool = False) -> Console:
 def say(text: str = "") -> None:
     """Wrap between words, but never within a path or a command that may be copied."""
     for line in text.split("\n"):
-        whole = "discovery-lab " in line or not sys.stdout.isatty()
+        whole = "discovery-lab " in line
         width = shutil.get_terminal_size().columns - 1
         print(
             line

@@ -150,7 +150,9 @@ def plot(runs: dict[tuple[str, int], list[Run]], sizes: Sequence[int], seeds: in
         by_cost.set(title=f"{name}: best reward", xlabel="weight vectors evaluated")
         for axis in (both, by_iteration, by_cost):
             axis.legend(loc="lower right")
-            axis.locator_params(axis="x", integer=True)
+            axis.set_xscale("log")
+            axis.xaxis.set_major_formatter("{x:g}")
+            axis.tick_params(axis="x", which="minor", labelbottom=False)
     return figure
 
 

@@ -32,7 +32,8 @@ def _publish(name: str, out: Path, study: Callable[[], tuple[str, "Figure"]]) ->
     figure.savefig(out / f"{name}.png")
     page = f"{text}\n\n![Results]({name}.png)\n"
     (out / f"{name}.md").write_text(page, encoding="utf-8", newline="\n")
-    say(f"{text}\n\nNext: see the figure in {out / f'{name}.md'}.")
+    say("\n\n".join(part for part in text.split("\n\n") if not part.startswith("|")))
+    say(f"\nNext: see the tables and the figure in {out / f'{name}.md'}.")
 
 
 @app.command()

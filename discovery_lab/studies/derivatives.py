@@ -98,9 +98,8 @@ def plot(main: pd.DataFrame) -> Figure:
         pair = main.loc[regime].loc[["cost-aware", "dear kind only"]]
         names = ["cost-aware", "values only" if prices["f"] > prices["d"] else "slopes only"]
         drawn = axis.bar(names, pair["rmse"], color=[figures.BLUE, figures.ORANGE])
-        axis.bar_label(
-            drawn, [f"{shorten(s)}\n{e:.2f}" for s, e in pair[["sequence", "rmse"]].to_numpy()]
-        )
+        labels = [f"{shorten(s)}\n{e:.2f}" for s, e in pair[["sequence", "rmse"]].to_numpy()]
+        axis.bar_label(drawn, labels, padding=14)
         axis.axhline(PUBLISHED[regime], color=figures.GREY, ls=":", label="published cost-aware")
         axis.set(title=f"{regime}: f costs {prices['f']}, d costs {prices['d']}")
     axes[0].set(ylabel="RMSE", ylim=(0, 1.35 * main["rmse"].max()))
