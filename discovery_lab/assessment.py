@@ -243,10 +243,15 @@ class Assessment:
                 )
         waiting = " Pending results may still change this." if self.runs.pending.any() else ""
         if not (self.allowed & self.affordable(self.price)).any():
-            if self.allowed.any() or self.left <= 0:
-                return "out_of_budget", "What is left buys no further experiment." + waiting
+            if self.allowed.any():
+                cheapest = f"the cheapest costs {self.price[self.allowed].min():g}."
+                return "out_of_budget", f"What is left buys no experiment: {cheapest}{waiting}"
+            if self.left <= 0:
+                return "out_of_budget", f"The budget is spent.{waiting}"
             if not waiting:
                 return "out_of_budget", "Every experiment that is allowed has been run."
+        if self.settings.types and len(self.readings.u) and not self.measured.any():
+            return "continue", f"A decision needs a {self.settings.type_names[0]} run."
         if not self.decidable:
             return "continue", "There are too few results to decide on."
         if not targeted:

@@ -58,13 +58,21 @@ def type_trust(state: Assessment) -> dict[str, float]:
     return dict(zip(state.settings.type_names[1:], link[1:], strict=True))
 
 
-def progress(state: Assessment) -> pd.DataFrame:
-    """Money spent, and the reference reading if there is one, in the order of the runs."""
-    runs = state.runs
-    runs = runs[
-        np.argsort(runs.line) if np.isnan(runs.day).any() else np.lexsort([runs.line, runs.day])
+def untried_levels(state: Assessment) -> list[str]:
+    return [
+        f"{factor.name}={level}"
+        for factor, tried in zip(state.library.factors, state.runs.x.T, strict=True)
+        if factor.is_category
+        for level in factor.levels[~np.isin(factor.positions, tried)]
     ]
-    trusted = (runs.kind == 0) & ~np.isin(runs.line, state.suspects)
-    return pd.DataFrame(
-        {"spent": runs.price.cumsum(), "value": np.where(trusted, runs.value, np.nan)}
-    )
+
+
+def progress(state: Assessment) -> pd.DataFrame:
+    """In the order of the runs: money spent, and readings in the reference's units, less slips."""
+    runs, readings = state.runs, state.readings
+    values = pd.Series(state.in_user_units(readings.u, readings.u)[0], index=readings.runs.line)
+    day = np.zeros(len(runs)) if np.isnan(runs.day).any() else runs.day
+    runs = runs[np.lexsort([runs.line, day])]
+    value = values.drop(state.suspects, errors="ignore").reindex(runs.line)
+    columns = {"value": value.where(runs.kind == 0), "screened": value.where(runs.kind > 0)}
+    return pd.DataFrame({"spent": runs.price.cumsum(), **columns})

@@ -113,7 +113,7 @@ class Plate:
         under_way[[pick.row for pick in self.picks]] = True
         urgent = {"checks a suspicious reading": state.to_check[rows]}
         if state.seeking_target and not state.starting and not (sure & under_way).any():
-            urgent["would confirm a likely hit"] = sure[rows]
+            urgent["would confirm a likely hit"] = sure[rows] & ~state.to_check[rows]
         for reason, wanted in urgent.items():
             if (wanted := wanted & possible[0]).any():
                 j = int(np.where(wanted, state.chance[rows] / outlook.price[0], -1).argmax())

@@ -81,7 +81,7 @@ def _pull_in(y: np.ndarray, condition: np.ndarray, target: list[float]) -> np.nd
                 far = side * y > edge
                 repeated = np.bincount(condition[far], minlength=len(y) + condition.max()) > 1
                 if not repeated.any():
-                    y[far] = side * (edge + width / 4)
+                    y[far] = side * (ordered[-count - 1] + np.ptp(ordered[:-count]) / 4)
     return y
 
 

@@ -77,7 +77,7 @@ def read_response(column: pd.Series, table: str) -> tuple[np.ndarray, np.ndarray
     """The readings (NaN if pending or failed), and which runs failed."""
     codes, distinct = cells.factorize(column)
     failed = np.array([*(fold(cell) in ("failed", "fail") for cell in distinct), False])[codes]
-    hint = " Leave it empty while the run is pending, or write 'failed'."
+    hint = " Type a number (0 if none was detected), 'failed', or nothing while it is pending."
     value = np.full(len(column), np.nan)
     value[~failed] = cells.numbers(column[~failed], table, blanks=True, hint=hint)
     return value, failed

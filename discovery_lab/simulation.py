@@ -106,7 +106,7 @@ class Lab:
         return TOP - self.margin
 
     def planner(self, **options: Any) -> Planner:
-        fixed = {
+        fixed: dict[str, Any] = {
             "target": self.target,
             "seed": self.seed,
             "types": TYPE_PRICES if self.typed else {},

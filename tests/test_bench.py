@@ -263,7 +263,7 @@ def test_users_text_stays_text_and_matches_again(lab, suffix):
     assert sorted(Project(Path("p")).read_results()["+group"]) == sorted(levels)
     lab("report", "p")
     findings = Path("p/findings.md").read_text(encoding="utf-8")
-    assert "&lt;b&gt;" in findings
+    assert "&lt;b>" in findings
     assert "<b>" not in findings
 
 
@@ -359,3 +359,18 @@ def test_a_stray_spelling_in_the_table_is_the_same_level_but_co_and_co_are_two(l
     table.to_csv("table.csv", index=False)
     lab("init", "p", "table.csv", *INIT)
     assert pd.read_csv("p/candidates.csv")[["ligand", "solvent"]].nunique().tolist() == [9, 4]
+
+
+def test_screens_show_in_the_report_and_untyped_runs_are_pointed_out(lab, project):
+    with (project / "project.toml").open("a", encoding="utf-8") as settings:
+        settings.write("types.screen = 1\ntypes.full = 20\n")
+    assert "13 runs have no type" in lab("status", project)
+    DONE.assign(type="screen").to_csv(project / "results/first.csv", index=False)
+    assert "needs a full run" in lab("report", project)
+    assert f"screen: {DONE['yield'].max():g}" in (project / "findings.md").read_text("utf-8")
+
+
+def test_a_first_plate_shows_no_made_up_predictions(lab):
+    lab("init", "p", "--factor", "x=1,2,3", *INIT, "--target", 9)
+    lab("next", "p")
+    assert pd.read_csv("p/results/round-001.csv")[["mean", "probability"]].isna().all(axis=None)

@@ -87,4 +87,4 @@ def plate(project: Project, rows: pd.DataFrame, status: "Status") -> None:
     )
     aim = "beating the best so far" if settings.target is None else "meeting the target"
     if status.best is not None:
-        say(f"Chance: of {aim}. Bits: how much the run should tell.")
+        say(f"Chance: of {aim}. +/-: two deviations. Bits: expected information.")

@@ -37,7 +37,11 @@ def leaders(table: pd.DataFrame, settings: Settings) -> Figure:
 
 
 def progress(table: pd.DataFrame, settings: Settings) -> Figure:
-    figure, axis = _one("Progress against money spent")
+    priced = settings.cost or settings.types
+    figure, axis = _one(f"Progress against {'money spent' if priced else 'runs'}")
+    axis.locator_params(axis="x", integer=not priced)
+    if table["screened"].notna().any():
+        axis.plot(table["spent"], table["screened"], "x", color=GREY, ms=4, label="other types")
     record = settings.sign * (settings.sign * table["value"]).cummax().ffill()
     axis.plot(table["spent"], table["value"], "o", color=BLUE, alpha=0.5, ms=4, label="reading")
     axis.step(table["spent"], record, where="post", color=BLUE, label="best reading so far")
@@ -45,9 +49,8 @@ def progress(table: pd.DataFrame, settings: Settings) -> Figure:
         axis.axhline(settings.target, color=GREY, ls="--", label="target")
     if settings.budget is not None:
         axis.axvline(settings.budget, color=ORANGE, ls=":", label="budget")
-    priced = settings.cost or settings.types
     axis.set(xlabel="money spent" if priced else "runs", ylabel=settings.response, xlim=(0, None))
-    figure.legend(loc="outside lower center", ncols=4)
+    figure.legend(loc="outside lower center", ncols=5)
     return figure
 
 

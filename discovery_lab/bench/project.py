@@ -73,6 +73,7 @@ class Project:
         if self.settings.factors is None:
             raise InputError('project.toml: list the factors, as factors.ligand = "category".')
         self.factors = self.settings.factors
+        self.has_readings = False  # as of the last `read_results`
         self.lock = FileLock(folder / ".lock")  # hold it from reading results to adding a sheet
 
     @cached_property
@@ -110,6 +111,8 @@ class Project:
                     self.notes.append(f"{name} holds no runs.")
             elif path.name.lower() not in ("thumbs.db", "desktop.ini"):
                 self.notes.append(f"{name} is not CSV, TSV or XLSX, so it is not read.")
+        for path in self.folder.glob("round-*"):
+            self.notes.append(f"{path.name} is not read until you move it into results.")
         if not sheets:
             return pd.DataFrame(columns=needed + optional)
         results = pd.concat(sheets)
@@ -117,13 +120,19 @@ class Project:
         labelled = ~cells.is_blank(results[batch])
         own = results[batch].where(labelled).groupby(files).ffill()  # often typed once, at the top
         results[batch] = own.fillna(pd.Series(files, index=results.index))
-        copies = find_copies(
-            read_runs(results, self.planner.library, self.settings), files, labelled
-        )
+        runs = read_runs(results, self.planner.library, self.settings)
+        copies, self.has_readings = find_copies(runs, files, labelled), bool(runs.measured.any())
         self.notes += [
             f"{copy} is a copy of {kept}, so only {kept} counts." for copy, kept in copies.items()
         ]
-        return results[~np.isin(files, list(copies))]
+        results = results[~np.isin(files, list(copies))]
+        if self.settings.types and (untyped := cells.is_blank(results[self.role("type")]).sum()):
+            self.notes.append(
+                f"{untyped} runs have no type, so they count and are charged as "
+                f"{self.settings.type_names[0]}. If they were not, add a type column to their "
+                "sheets."
+            )
+        return results
 
     def read_order(self, path: Path) -> pd.DataFrame:
         if not path.exists() and (self.folder / path).exists():
@@ -165,6 +174,8 @@ class Project:
             {name(c): int(digits) for c in ("mean", "low", "high")}
             | {name(c): 3 for c in ("probability", "bits")}
         )
+        if not self.has_readings:  # the planner's placeholders would pass for predictions
+            sheet[[name(c) for c in ("mean", "low", "high", "probability", "bits")]] = None
         sheet[name("repeat")] = np.where(plate[name("repeat")], "yes", "no")
         first = [*self.factors, *[self.role("type")] * bool(self.settings.types)]
         return sheet[[*first, *(title for title in sheet if title not in first)]]

@@ -13,6 +13,7 @@ from discovery_lab.assessment import Assessment
 from discovery_lab.bench import plots, wording
 from discovery_lab.bench.project import Project
 from discovery_lab.bench.wording import escape
+from discovery_lab.runs import Runs
 from discovery_lab.terminal import number, percent
 
 LEADERS = 8
@@ -63,17 +64,17 @@ class Report:
         keys = [merit, belief["probability"].round(2) * targeted, belief.index == self.status.best]
         rows = np.lexsort(keys)[::-1][:LEADERS]
         values = library.frame.iloc[library.source[rows]][library.names].map(wording.cell)
-        seen = self.state.runs[self.state.runs.measured & (self.state.runs.kind == 0)]
+        seen = self.state.runs[self.state.runs.measured]
         table = belief.iloc[rows].reset_index(drop=True)
         table = table.assign(
-            values=[", ".join(v) for v in values.to_numpy()], measured=self.state.measured[rows]
+            values=[", ".join(v) for v in values.to_numpy()], measured=np.isin(rows, seen.row)
         )
         lines = [
             [
                 *map(escape, names),
                 wording.prediction(line["mean"], line["sd"]),
                 *[percent(line["probability"])] * targeted,
-                _readings(seen.value[seen.row == row]),
+                _readings(seen[seen.row == row], self.settings.type_names),
             ]
             for names, (_, line), row in zip(values.to_numpy(), table.iterrows(), rows, strict=True)
         ]
@@ -95,18 +96,26 @@ class Report:
 
     def accuracy(self) -> Iterator[str]:
         table = diagnostics.left_out(self.state)
+        yield "## Can the predictions be trusted?"
         if len(table) < 3:
+            yield "That takes three readings of the reference type to check."
             return
         error = table["mean"] - table["measured"]
         table["covered"] = error.abs() <= 2 * table["sd"]
         coverage = figures.interval(table["covered"], (0, 1))
         verdict = " The intervals are too narrow, so treat them with care." * (coverage.high < 0.95)
-        yield "## Can the predictions be trusted?"
+        miss = error.abs().median()
+        guess = (table["measured"] - table["measured"].median()).abs().median()
         yield (
             f"With each reading left out in turn, the intervals covered {table['covered'].sum()} "
             f"of {len(table)}: a coverage of {coverage.text('.0%')}, where 95% is right.{verdict} "
-            f"The typical miss was {number(error.abs().median())}; guessing the median would miss "
-            f"by {number((table['measured'] - table['measured'].median()).abs().median())}."
+            f"The typical miss was {number(miss)}; guessing the median would miss by "
+            f"{number(guess)}. "
+            + (
+                "So the model has learned something."
+                if miss < guess
+                else "**So far the model is no better than that guess.**"
+            )
         )
         yield self.figure(
             plots.left_out(table, self.settings), "left_out", "Predicted against measured"
@@ -119,6 +128,8 @@ class Report:
             f"On the results so far, **{escape(effects.index[0])}** moves the prediction most. "
             "A factor that has hardly been varied can matter more than it seems to."
         )
+        if untried := diagnostics.untried_levels(self.state):
+            yield f"Never tried: {escape(', '.join(untried[:20]))}{', ...' * (len(untried) > 20)}."
         yield self.figure(plots.factors(effects, self.settings), "factors", "Factors")
 
     def offsets(self) -> Iterator[str]:
@@ -184,10 +195,16 @@ def _bullets(lines: list[str]) -> str:
     return "\n".join(f"- {escape(line)}" for line in lines)
 
 
-def _readings(values: np.ndarray) -> str:
-    if len(values) > 5:
-        return f"{len(values)}, averaging {number(values.mean(), 4)}"
-    return ", ".join(number(value, 4) for value in values) or "none"
+def _readings(runs: Runs, types: list[str]) -> str:
+    parts = []
+    for kind in np.unique(runs.kind):
+        values = runs.value[runs.kind == kind]
+        listed = ", ".join(number(value, 4) for value in values)
+        text = (
+            listed if len(values) <= 5 else f"{len(values)}, averaging {number(values.mean(), 4)}"
+        )
+        parts.append(f"{escape(types[kind])}: {text}" if types else text)
+    return "; ".join(parts) or "none"
 
 
 def write_report(project: Project, results: pd.DataFrame) -> Path:

@@ -1,5 +1,6 @@
 """Sentences that the terminal and the report share."""
 
+import math
 import re
 from collections.abc import Hashable
 from typing import TYPE_CHECKING
@@ -33,14 +34,10 @@ def conditions(planner: "Planner", label: Hashable) -> str:
 
 def prediction(mean: float, sd: float) -> str:
     """With as many digits as its two-deviation interval warrants."""
-    digits = int(
-        np.clip(
-            np.floor(np.log10(abs(mean) + sd + 1e-300)) - np.floor(np.log10(2 * sd + 1e-300)) + 2,
-            2,
-            9,
-        )
-    )
-    return f"{number(mean, digits)} +/- {number(2 * sd, 2)}"
+    decimals = 1 - math.floor(math.log10(2 * sd + 1e-300))
+    if decimals > 6 or abs(mean) >= 1e9:
+        return f"{mean:.4g} +/- {2 * sd:.2g}"
+    return " +/- ".join(f"{round(x, decimals) + 0:.{max(decimals, 0)}f}" for x in (mean, 2 * sd))
 
 
 def standing(planner: "Planner", results: pd.DataFrame, status: "Status") -> list[str]:
@@ -51,11 +48,20 @@ def standing(planner: "Planner", results: pd.DataFrame, status: "Status") -> lis
         aim = "being the best"
         if settings.target is not None:
             aim = f"{'at least' if settings.goal == 'max' else 'at most'} {cell(settings.target)}"
+        with planner.assess(results) as state:
+            row, _ = state.best
+            untried = "" if row in state.runs.row[state.runs.measured] else " (not yet run)"
+            seen = state.runs[state.runs.measured & (state.runs.kind == 0)]
+            seen = seen[~np.isin(seen.line, state.suspects)]
         lines += [
-            f"Best candidate: {conditions(planner, status.best)}",
-            f"Its true {settings.response}: {prediction(belief['mean'], belief['sd'])}. "
+            f"Best candidate{untried}: {conditions(planner, status.best)}",
+            f"Predicted true {settings.response}: {prediction(belief['mean'], belief['sd'])}. "
             f"Probability of {aim}: {percent(status.probability)}.",
         ]
+        if untried and len(seen):
+            top = int((settings.sign * seen.value).argmax())
+            where = place("results", results.index[seen.line[top]])
+            lines.append(f"Best reading so far: {cell(seen.value[top])} ({where}).")
     money = f"Spent: {number(status.spent, 4)} on {len(results)} runs ({status.pending} pending)."
     return [*lines, money + ("" if status.left is None else f" Left: {number(status.left, 4)}.")]
 
@@ -69,7 +75,6 @@ def suspects(planner: "Planner", results: pd.DataFrame, status: "Status") -> lis
 
 def escape(text: object) -> str:
     """Text that Markdown will show as it is."""
-    plain = (
-        " ".join(str(text).split()).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    )
+    plain = " ".join(str(text).split()).replace("&", "&amp;")
+    plain = re.sub(r"<(?![=\d ])", "&lt;", plain)  # could open a tag
     return re.sub(r"([\\`*_\[\]|$~])", r"\\\1", plain)
