@@ -19,7 +19,7 @@ def main() -> None:
         script = [sys.executable, "-m", "discovery_agent", "--output", folder]
         standard = min(run_process([sys.executable, "-c", ONE_AT_A_TIME]) for _ in range(3))
         default = min(run_process(script) for _ in range(3))
-        many = run_process([*script, "--replicates", "1000"])
+        many = run_process([*script, "--replicates", "400"])
     agent.run_campaign("ucb", 0, 0.15)  # warm up
     start = time.perf_counter()
     for seed in range(16):
@@ -30,7 +30,7 @@ def main() -> None:
     together = (time.perf_counter() - start) / 256
     print(f"\n18 campaigns one at a time: {standard}")
     print(f"Default run: {default}, {default.seconds / standard.seconds:.2f} times as long")
-    print(f"1,000 seeds: {many}")
+    print(f"400 seeds: {many}")
     print(
         f"A UCB campaign: {alone * 1e3:.0f} ms alone, {together * 1e3:.1f} ms among 256, "
         f"{alone / together:.0f} times faster"

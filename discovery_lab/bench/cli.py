@@ -43,7 +43,7 @@ def _open(folder: Path) -> "Project":
 @app.command(epilog="Example: discovery-lab demo my-demo")
 def demo(
     folder: Annotated[Path, Argument(metavar="DIR", help="A new folder.")] = Path("demo"),
-    seed: Annotated[int, Option(min=0, help="Which simulated lab.")] = 0,
+    seed: Annotated[int, Option(min=0, help="Which simulated lab.")] = 1,
 ) -> None:
     """Run a whole simulated project, and leave it to look at."""
     from discovery_lab.bench import display

@@ -47,7 +47,7 @@ def progress(table: pd.DataFrame, settings: Settings) -> Figure:
     axis.step(table["spent"], record, where="post", color=BLUE, label="best reading so far")
     if settings.target is not None:
         axis.axhline(settings.target, color=GREY, ls="--", label="target")
-    if settings.budget is not None:
+    if settings.budget is not None and settings.budget <= 3 * table["spent"].max():
         axis.axvline(settings.budget, color=ORANGE, ls=":", label="budget")
     axis.set(xlabel="money spent" if priced else "runs", ylabel=settings.response, xlim=(0, None))
     figure.legend(loc="outside lower center", ncols=5)
