@@ -112,17 +112,23 @@ def money_finding(arms: dict[str, pd.DataFrame]) -> Finding:
         ]
         for arm, runs in arms.items()
     ]
-    as_right = interval(arms["information"]["right"] - arms[rival]["right"], (-1, 1)).high >= 0
-    text = (
-        "## 1. Information per cost commits for less money\n\n"
-        f"{verdict(saved['information'].low > 0 and as_right)} With types at "
-        f"{', '.join(map(str, TYPE_PRICES.values()))}, it spent "
-        f"{money['information'].mean / money[rival].mean:.0%} of what the best cost-blind policy "
-        f"did ({rival}), and the default policy "
-        f"{money['pursuit (default)'].mean / money[rival].mean:.0%}. A campaign still undecided "
-        f"at {TYPED_LIMIT} runs counts with what it had spent.\n\n"
-        + figures.table(["policy", "money", "saved on the best blind", "right commit"], lines)
-    )
+    verdicts = []
+    for arm in ("pursuit (default)", "information"):
+        gap = interval(arms[arm]["right"] - arms[rival]["right"], (-1, 1))
+        verdicts.append(
+            f"- {arm}: {verdict(saved[arm].low > 0 and gap.high >= 0)} It spent "
+            f"{money[arm].mean / money[rival].mean:.0%} as much, and its rate of right commits "
+            f"{'is clearly lower' if gap.high < 0 else 'is not clearly lower'}: {gap.text('+.0%')}."
+        )
+    parts = [
+        "## 1. Information per cost commits for less money",
+        f"Types cost {', '.join(map(str, TYPE_PRICES.values()))}. A campaign still undecided at "
+        f"{TYPED_LIMIT} runs counts with what it had spent. Against the cheapest cost-blind "
+        f"policy ({rival}):",
+        "\n".join(verdicts),
+        figures.table(["policy", "money", "saved on the best blind", "right commit"], lines),
+    ]
+    text = "\n\n".join(parts)
     return Finding(text, "1. Money to a decision", "money", money)
 
 
