@@ -43,6 +43,8 @@ class Conditioned:
         self.whitened = self.whiten(values.unsqueeze(-1))  # [..., n, 1]
 
     def whiten(self, cross: Tensor) -> Tensor:
+        if self.root.shape[-1] == 1:  # LAPACK would be called once for each member of a batch
+            return cross / self.root
         return torch.linalg.solve_triangular(self.root, cross, upper=False)
 
     @property
@@ -67,7 +69,10 @@ class Conditioned:
     def joint(self, cross: Tensor, covariance: Tensor) -> tuple[Tensor, Tensor]:
         """Posterior mean [..., m] and covariance [..., m, m], given the prior covariance."""
         half = self.whiten(cross)
-        return (self.whitened.mT @ half).squeeze(-2), covariance - half.mT @ half
+        mean = (self.whitened.mT @ half).squeeze(-2)
+        if half.shape[-2] == 1:  # as a matrix product, an outer product is several times slower
+            return mean, torch.addcmul(covariance, half.mT, half, value=-1)
+        return mean, (half.mT @ half).neg_().add_(covariance)
 
     def left_out(self) -> tuple[Tensor, Tensor]:
         """Each value minus its prediction from the others, and that residual's variance."""

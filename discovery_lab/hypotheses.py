@@ -94,24 +94,20 @@ def bits(worlds: Worlds, noise: Tensor, edges: Tensor, rng: np.random.Generator)
     leaf = worlds.leaf.unique(return_inverse=True)[1]
     prior = worlds.weight.new_zeros(int(leaf.max()) + 1).index_add_(0, leaf, worlds.weight)
     within = (worlds.weight / prior[leaf].clamp_min(1e-300)).float()
-    means = torch.zeros(len(prior), len(leaf), dtype=torch.float32)
-    means[leaf, torch.arange(len(leaf))] = within
 
     def entropy(cumulative: Tensor) -> Tensor:
         ends = torch.zeros_like(cumulative[..., :1])
-        return torch.special.entr(cumulative.diff(prepend=ends, append=ends + 1).clamp_min(0)).sum(
-            -1
-        )
+        shares = cumulative.diff(prepend=ends, append=ends + 1).clamp_min(0)
+        return torch.special.entr(shares).sum(-1)
 
-    def information(means: Tensor, prior: Tensor) -> Tensor:
-        given = (means @ below.flatten(1)).unflatten(1, below.shape[1:]).double()  # by leaf
-        return prior.sum() * entropy(
-            torch.tensordot(prior / prior.sum(), given, 1)
-        ) - prior @ entropy(given)
+    def information(leaf: Tensor, within: Tensor, prior: Tensor) -> Tensor:
+        weighted = below[: len(leaf)] * within[:, None, None]
+        given = below.new_zeros(len(prior), *below.shape[1:]).index_add_(0, leaf, weighted).double()
+        overall = torch.tensordot(prior / prior.sum(), given, 1)
+        return prior.sum() * entropy(overall) - prior @ entropy(given)
 
     # A few draws per leaf look informative by chance. Shuffled leaves show by how much.
-    shuffled = torch.zeros_like(means)
-    shuffled[:, : worlds.hopeful] = means[:, torch.tensor(rng.permutation(worlds.hopeful))]
-    hit = shuffled.sum(1) > 0
-    by_chance = information(shuffled[hit], prior[hit] + 1e-300)
-    return ((information(means, prior) - by_chance) / math.log(2)).clamp_min(0)
+    shuffle = torch.tensor(rng.permutation(worlds.hopeful))
+    hit_leaves = int(leaf[: worlds.hopeful].max()) + 1
+    by_chance = information(leaf[shuffle], within[shuffle], prior[:hit_leaves] + 1e-300)
+    return ((information(leaf, within, prior) - by_chance) / math.log(2)).clamp_min(0)

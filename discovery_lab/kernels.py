@@ -7,6 +7,7 @@ with other readings, plus noise of its own. The reference type's signal is the t
 import math
 from typing import NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -33,7 +34,7 @@ class Pairs:
     def __init__(self, a: Tensor, b: Tensor, is_category: Tensor) -> None:
         self.a, self.b = a - 0.5, b - 0.5
         self.gaps = square_gaps(a, b, is_category)  # [d, n, m]
-        self.same = (self.gaps.sum(0) == 0).nonzero(as_tuple=True)
+        self.same = np.nonzero(self.gaps.sum(0).numpy() == 0)
 
 
 def square_gaps(a: Tensor, b: Tensor, is_category: Tensor) -> Tensor:
@@ -65,7 +66,8 @@ def signal(hyper: Hyper, surfaces: Tensor, kind_a: Tensor, kind_b: Tensor) -> Te
 def surface_between(hyper: Hyper, a: Tensor, b: Tensor, is_category: Tensor) -> Tensor:
     """`surface` without holding every factor's gaps at once."""
     step = max(1, 8 * CHUNK // max(1, a.numel()))
-    return torch.cat([surface(hyper, Pairs(a, part, is_category)) for part in b.split(step)], -1)
+    parts = [surface(hyper, Pairs(a, part, is_category)) for part in b.split(step)]
+    return torch.cat(parts, -1) if parts[1:] else parts[0]
 
 
 def truth_variance(hyper: Hyper, x: Tensor) -> Tensor:

@@ -57,7 +57,7 @@ class Planner:
         """The state behind every answer. Calls with equal results share one fit."""
         runs = read_runs(results, self.library, self.settings)
         large = len(runs) > 150 or len(runs) * len(self.library) > 1e6
-        with threads_for(large), torch.no_grad():
+        with threads_for(large), torch.inference_mode():
             key, last = pickle.dumps(runs), self._last
             if last is None or last[0] != key:
                 last = key, Assessment(self.library, self._neighbourhood, runs, self.settings)
