@@ -108,7 +108,7 @@ def fixed_costs(folder: Path) -> None:
     )
     print("--help:", run_process([*LAB, "--help"]))
     print("demo:", run_process([*LAB, "demo", str(folder / "demo")]))
-    regret1d.basis()
+    regret1d.run_trials("thompson", 200, 50, 1)  # warm up
     batch = sum(seconds(regret1d.run_trials, policy, 200, 50, 0) for policy in regret1d.POLICIES)
     plans = itertools.product(regret1d.POLICIES, range(200))
     loop = sum(seconds(regret1d.run_trials, policy, 1, 50, seed) for policy, seed in plans)
