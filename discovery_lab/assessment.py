@@ -176,10 +176,14 @@ class Assessment:
         """[T, rows]"""
         return np.add.outer(self.settings.type_prices, self.library.price)
 
+    @cached_property
+    def usable(self) -> np.ndarray:
+        """Rows that could be the answer: all but those that failed and have no reading."""
+        return self.measured | ~self.rows_of(self.runs[self.runs.failed])
+
     def chance_of_any(self, rows: np.ndarray) -> float:
         """That one of these rows meets the target (or sets a record), a hidden peak included."""
-        failed = self.rows_of(self.runs[self.runs.failed]) & ~self.measured
-        rows, rng = rows[~failed[rows]], self.rng(1)
+        rows, rng = rows[self.usable[rows]], self.rng(1)
         if not len(rows):
             return 0.0
         log_chance, target = self.forecast.log_chance[rows], self.readings.target
@@ -203,10 +207,9 @@ class Assessment:
             return None, 0.0
         if self.readings.target is not None and self.confirmed:
             return self.confirmed[0], self.contenders[self.confirmed[0]]
-        usable = self.measured | ~self.rows_of(self.runs[self.runs.failed])
-        mean = np.where(usable, self.forecast.mean, -np.inf)
+        mean = np.where(self.usable, self.forecast.mean, -np.inf)
         if self.readings.target is not None:
-            chance = self.chance * usable
+            chance = self.chance * self.usable
             merit = chance.round(2) + 1e-3 * self.measured + 1e-9 * mean
             row = int((merit if chance.max() > 0.2 else mean).argmax())
             return row, float(self.chance[row])

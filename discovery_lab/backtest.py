@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from discovery_lab.errors import InputError, require_name
+from discovery_lab.errors import InputError, require_column
 from discovery_lab.library import Library
 from discovery_lab.parallel import run_jobs
 from discovery_lab.planner import Planner
@@ -34,7 +34,7 @@ class Replay:
         settings = Settings.checked({**options, "repeats": False})
         library = Library(table, settings)
         source = table.attrs.get("source", "table")
-        response = require_name(settings.response, table, f"{source}: there is no column")
+        response = require_column(settings.response, table, source)
         readings, _ = read_response(table[response], source)
         means = pd.Series(readings).groupby(library.row_of, sort=False).mean().dropna()
         rows, values = means.index.to_numpy(), means.to_numpy()

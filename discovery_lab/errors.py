@@ -41,3 +41,7 @@ def require_name(name: object, choices: Iterable[Hashable], missing: str) -> Has
     if (found := find_name(name, choices)) is None:
         raise InputError(f"{missing} '{name}'. {did_you_mean(name, choices)}")
     return found
+
+
+def require_column(name: object, columns: Iterable[Hashable], table: str) -> Hashable:
+    return require_name(name, columns, f"{table}: there is no column")

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from discovery_lab import cells
-from discovery_lab.errors import InputError, find_name, fold, require_name
+from discovery_lab.errors import InputError, find_name, fold, require_column
 from discovery_lab.settings import MAX_CANDIDATES, MAX_FACTORS, Settings
 
 
@@ -72,14 +72,13 @@ class Library:
         if candidates.empty:
             raise InputError(f"{table}: there are no candidates.")
         self.frame = candidates.copy()
-        missing = f"{table}: there is no column"
-        self.cost = require_name(settings.cost, candidates, missing) if settings.cost else None
+        self.cost = require_column(settings.cost, candidates, table) if settings.cost else None
         kinds: dict[Hashable, str | None]
         if settings.factors is None:
             others = (self.cost, find_name(settings.response, candidates))
             kinds = {name: None for name in candidates if name not in others}
         else:
-            kinds = {require_name(n, candidates, missing): k for n, k in settings.factors.items()}
+            kinds = {require_column(n, candidates, table): k for n, k in settings.factors.items()}
         if not 1 <= len(kinds) <= MAX_FACTORS:
             raise InputError(f"{table}: {len(kinds)} factors; there must be 1 to {MAX_FACTORS}.")
         read = [Factor.read(candidates[n], kinds[n], table) for n in sorted(kinds, key=fold)]
@@ -111,8 +110,7 @@ class Library:
 
     def locate(self, frame: pd.DataFrame, table: str) -> tuple[np.ndarray, np.ndarray]:
         """Match by factor values: each line's row (-1 if it is not in the library) and position."""
-        missing = f"{table}: there is no column"
-        found = [f.locate(frame[require_name(f.name, frame, missing)], table) for f in self.factors]
+        found = [f.locate(frame[require_column(f.name, frame, table)], table) for f in self.factors]
         codes, positions = zip(*found, strict=True)
         wanted = pd.MultiIndex(levels=self._lookup.levels, codes=codes, verify_integrity=False)
         return self._lookup.get_indexer(wanted), np.column_stack(positions)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from discovery_lab import cells
-from discovery_lab.errors import find_name, fold, require_name
+from discovery_lab.errors import find_name, fold, require_column
 from discovery_lab.library import Library, check_table
 from discovery_lab.settings import MAX_RESULTS, Role, Settings
 
@@ -89,7 +89,7 @@ def read_runs(results: pd.DataFrame | None, library: Library, settings: Settings
         results = pd.DataFrame(columns=[*library.names, settings.response])
     row, x = library.locate(results, table)
 
-    response = results[require_name(settings.response, results, f"{table}: there is no column")]
+    response = results[require_column(settings.response, results, table)]
     value, failed = read_response(response, table)
 
     price = np.full(len(results), np.nan)

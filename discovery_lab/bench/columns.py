@@ -16,7 +16,7 @@ import pandas as pd
 from discovery_lab import cells
 from discovery_lab.bench.numerals import SAMPLE, readings, with_numbers
 from discovery_lab.bench.sheets import read_sheet
-from discovery_lab.errors import InputError, find_name, fold, place, require_name
+from discovery_lab.errors import InputError, find_name, fold, place, require_column
 from discovery_lab.settings import MAX_CANDIDATES
 
 ROLES = {"batch": "batch", "plate": "batch", "date": "date", "instrument": "instrument"}
@@ -84,13 +84,12 @@ def describe(
     table: pd.DataFrame, response: str, cost: str | None, keep: Sequence[str], ignore: Sequence[str]
 ) -> Layout:
     source = table.attrs["source"]
-    missing = f"{source}: there is no column"
     titles = {fold(title): title for title in table}
     alike = [t for t in titles if re.match(rf"{re.escape(fold(response))}\s*[(\[%]", t)]
     if find_name(response, table) or alike or get_close_matches(fold(response), titles, 1, 0.78):
-        response = str(require_name(response, table, missing))
-    layout = Layout(table, response, str(require_name(cost, table, missing)) if cost else None)
-    kept, ignored = ([require_name(n, table, missing) for n in names] for names in (keep, ignore))
+        response = str(require_column(response, table, source))
+    layout = Layout(table, response, str(require_column(cost, table, source)) if cost else None)
+    kept, ignored = ([require_column(n, table, source) for n in names] for names in (keep, ignore))
     measured = response in table and bool((table[response] != "").any())
 
     why, open_names, remarks = layout.explanation, [], {}

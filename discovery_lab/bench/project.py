@@ -16,7 +16,7 @@ from discovery_lab.bench.config import FORMAT_VERSION, ProjectSettings, config_t
 from discovery_lab.bench.copies import find_copies
 from discovery_lab.bench.numerals import with_numbers
 from discovery_lab.bench.sheets import SUFFIXES, read_sheet, sheet_bytes
-from discovery_lab.errors import InputError, find_name, require_name
+from discovery_lab.errors import InputError, find_name, require_column
 from discovery_lab.library import Library
 from discovery_lab.runs import Runs, read_runs, role_name
 from discovery_lab.settings import MAX_CANDIDATES, MAX_RESULTS, Role
@@ -155,9 +155,7 @@ class Project:
         sheet = read_sheet(path, name, needed + optional, limit)
         if sheet.empty:
             return sheet
-        spelled = {
-            require_name(title, sheet, f"{name}: there is no column"): title for title in needed
-        }
+        spelled = {require_column(title, sheet, name): title for title in needed}
         spelled |= {found: title for title in optional if (found := find_name(title, sheet))}
         sheet = sheet.rename(columns=spelled)
         sheet = sheet[(sheet[needed] != "").any(axis=1)]  # a row with only a note is no run

@@ -42,7 +42,7 @@ def read_sheet(
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{name}: the file is over the limit of 1 GB.")
     if path.suffix.lower() == ".xlsx":
-        grid, separator, widths = _read_workbook(path, name, expected, limit), "", list[int]()
+        grid, separator, widths = _read_workbook(path, name, expected), "", list[int]()
     else:
         grid, separator, widths = _read_delimited(read_text(path), name)
     grid.index += 1
@@ -127,7 +127,7 @@ def _read_delimited(text: str, name: str) -> tuple[pd.DataFrame, str, list[int]]
     return grid, separator, widths
 
 
-def _read_workbook(path: Path, name: str, expected: Sequence[str], limit: int) -> pd.DataFrame:
+def _read_workbook(path: Path, name: str, expected: Sequence[str]) -> pd.DataFrame:
     """The worksheet that has the most expected names near its top."""
     from openpyxl import load_workbook  # a quarter of a second that CSV users are spared
 

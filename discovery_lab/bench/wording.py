@@ -44,18 +44,18 @@ def standing(planner: "Planner", results: pd.DataFrame, status: "Status") -> lis
     """The best candidate and the money."""
     settings, lines = planner.settings, []
     if status.best is not None:
-        belief = planner.predict(results).loc[[status.best]].iloc[0]
         aim = "being the best"
         if settings.target is not None:
             aim = f"{'at least' if settings.goal == 'max' else 'at most'} {cell(settings.target)}"
         with planner.assess(results) as state:
             row, _ = state.best
+            mean, sd = state.in_user_units(state.forecast.mean[row], state.forecast.sd[row])
             untried = "" if row in state.runs.row[state.runs.measured] else " (not yet run)"
             seen = state.runs[state.runs.measured & (state.runs.kind == 0)]
             seen = seen[~np.isin(seen.line, state.suspects)]
         lines += [
             f"Best candidate{untried}: {conditions(planner, status.best)}",
-            f"Predicted true {settings.response}: {prediction(belief['mean'], belief['sd'])}. "
+            f"Predicted true {settings.response}: {prediction(mean.item(), sd.item())}. "
             f"Probability of {aim}: {percent(status.probability)}.",
         ]
         if untried and len(seen):
