@@ -33,6 +33,7 @@ def write(runs: pd.DataFrame, setup: str, folder: Path) -> Path:
                 costs,
                 100 * shares,
                 where="post",
+                linestyle="--" if policy == "random" else "-",  # its colour is near pursuit's
                 label=policy,
                 color=figures.POLICY_COLOURS.get(str(policy)),
             )
